@@ -15,6 +15,7 @@ from featlearn.simulate.layers.jit import compiled
 from featlearn.simulate.layers.simd import LANES
 
 _WORK_FOR_A_THREAD = 2**19  # rows × neurons; for less, waking a thread costs more than it saves
+_GROUP_SIZES = range(1, 9 if LANES == 16 else 7)  # larger tables of wide vectors leave the level-1 cache
 _MOST_UNROLLED = 8  # groups; each number of them is compiled apart
 
 
@@ -43,10 +44,10 @@ class CompiledLayer:
         share = 4 * math.ceil(max(len(X), 1) / (4 * threads))
         tiles = math.ceil(share / (max(scratch_size() // (blocks * LANES), 512) if signs else 256))
         tile = 4 * math.ceil(share / (4 * tiles))
-        longest = max(tile, scratch_size() // 96) if signs else tile  # whose sums take 2/3 of the cache
+        longest = max(tile, scratch_size() // (6 * LANES)) if signs else tile  # sums in 2/3 of the cache
         if signs:
-            # A group of up to 8 inputs costs one look-up a row, and about two for each entry of its table.
-            cheapest = min(range(1, 9), key=lambda bits: math.ceil(inputs / bits) * (tile + (2 << bits)))
+            # A group of inputs costs one look-up a row, and about two for each entry of its table.
+            cheapest = min(_GROUP_SIZES, key=lambda bits: math.ceil(inputs / bits) * (tile + (2 << bits)))
             groups = math.ceil(inputs / cheapest)
             bits = math.ceil(inputs / groups)
             columns, rows = groups * bits, _encode(X, groups, bits)

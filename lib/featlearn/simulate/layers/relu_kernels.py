@@ -1,8 +1,9 @@
-"""Compiled passes of a ReLU layer over its inputs, sixteen neurons at a time.
+"""Compiled passes of a ReLU layer over its inputs, ``LANES`` neurons at a time.
 
 Both kernels take the rows in tiles. A tile's activations are kept between the forward pass, which needs
 every neuron to form the residual, and the backward pass, which puts Xᵀ[(r − self_coupling·φ) 1(φ > 0)]
-in ``M``. ``W`` and ``M`` have shape (blocks of neurons, inputs, 16); ``phi`` and ``sums`` are scratch.
+in ``M``. ``W`` and ``M`` have shape (blocks of neurons, inputs, LANES).
+``phi`` and ``sums`` are scratch.
 """
 
 from collections.abc import Sized  # noqa: I001

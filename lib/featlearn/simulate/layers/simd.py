@@ -1,6 +1,7 @@
-"""A vector of sixteen float32 for numba, so that the kernels do not depend on its auto-vectoriser.
+"""A vector of ``LANES`` float32 for numba, so that the kernels do not depend on its auto-vectoriser.
 
-LLVM lowers the vector to whatever the processor has: one AVX-512 register, two of AVX2, four of NEON.
+LLVM lowers the vector to whatever the processor has: two registers of AVX-512 or AVX2, four of NEON. With
+one register, four sums at a time would leave half of the multipliers waiting for their last results.
 Offsets count elements from the start of a C-contiguous array, and are not checked.
 """
 
@@ -8,11 +9,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import models, register_model
 
 intrinsic: Any = extending.intrinsic  # its first argument is numba's, not the caller's
-LANES = 16
+LANES = 32 if "+avx512f" in codegen.get_host_cpu_features() else 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _ZERO = ir.Constant(_VECTOR, None)
 
@@ -42,13 +43,13 @@ def _indices(values: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """Sixteen consecutive elements."""
+    """``LANES`` consecutive elements."""
     return _lanes(array, types.intp), lambda c, b, s, args: b.load(_address(c, b, s, args), align=4)
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
-    """Overwrite sixteen consecutive elements."""
+    """Overwrite ``LANES`` consecutive elements."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
@@ -108,7 +109,7 @@ def _signs(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @intrinsic
 def store_signs(_: Any, array: Any, index: Any, z: Any) -> Any:
-    """Note in which lanes z > 0, taking the array's memory for a list of sixteen-bit words."""
+    """Note in which lanes z > 0, taking the array's memory for a list of words of ``LANES`` bits."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         word = builder.bitcast(builder.fcmp_ordered(">", args[2], _ZERO), ir.IntType(LANES))
