@@ -26,10 +26,7 @@ def are_signs(X: np.ndarray) -> bool:
 
 @cache
 def scratch_size() -> int:
-    """Activations kept between the two passes: four times what a core's level-2 cache holds.
-
-    Fewer, and the tables are built too often. More, and the activations come back from main memory.
-    """
+    """The bytes in a core's level-2 cache, from which the scratch arrays are sized."""
     with suppress(OSError, ValueError):  # only Linux says
         return 1024 * int(Path("/sys/devices/system/cpu/cpu0/cache/index2/size").read_bytes().strip(b"K\n"))
     return 2**20
@@ -42,9 +39,8 @@ class CompiledLayer:
         inputs, blocks = X.shape[1] + bias, math.ceil(width / LANES)
         threads = max(1, min(torch.get_num_threads(), len(X) * width // _WORK_FOR_A_THREAD))
         share = 4 * math.ceil(max(len(X), 1) / (4 * threads))
-        tiles = math.ceil(share / (max(scratch_size() // (blocks * LANES), 512) if signs else 256))
-        tile = 4 * math.ceil(share / (4 * tiles))
-        longest = max(tile, scratch_size() // (6 * LANES)) if signs else tile  # sums in 2/3 of the cache
+        longest = max(scratch_size() // (12 * LANES), 512) if signs else 256  # sums in a third of the cache
+        tile = 4 * math.ceil(share / (4 * math.ceil(share / longest)))
         if signs:
             # A group of inputs costs one look-up a row, and about two for each entry of its table.
             cheapest = min(_GROUP_SIZES, key=lambda bits: math.ceil(inputs / bits) * (tile + (2 << bits)))
@@ -64,11 +60,11 @@ class CompiledLayer:
         for thread in range(threads):
             mine = slice(thread * share, (thread + 1) * share)
             arguments = [rows[mine], W, readout, self_coupling, y[mine], r[mine], M[thread]]
-            arguments += [_zeros(blocks, tile, LANES), _zeros(longest, LANES)]
+            arguments += [_zeros(blocks, tile, 1 if signs else LANES), _zeros(tile, LANES)]
             if signs:
                 length = (0,) * groups if groups <= _MOST_UNROLLED else np.empty(groups)
                 ends = np.searchsorted(rows[mine, 0] & 255, rows[mine, 0] & 255, side="right")
-                arguments += [_zeros((groups << bits) * LANES), ends, length]
+                arguments += [*_zeros(2, (groups << bits) * LANES), ends, length]
             kernel = compiled(relu_kernels.signs if signs else relu_kernels.dense, *arguments, True)
             self.jobs.append(partial(kernel, *arguments))
         self.pool = ThreadPoolExecutor(threads)  # starts no thread until it is given work

@@ -1,9 +1,8 @@
 """Compiled passes of a ReLU layer over its inputs, ``LANES`` neurons at a time.
 
-Both kernels take the rows in tiles. A tile's activations are kept between the forward pass, which needs
-every neuron to form the residual, and the backward pass, which puts Xᵀ[(r − self_coupling·φ) 1(φ > 0)]
-in ``M``. ``W`` and ``M`` have shape (blocks of neurons, inputs, LANES).
-``phi`` and ``sums`` are scratch.
+Both kernels take the rows in tiles. The forward pass over a tile needs every neuron to form the residual.
+The backward pass then puts Xᵀ[(r − self_coupling·φ) 1(φ > 0)] in ``M``. ``W`` and ``M`` have the shape
+(blocks of neurons, inputs, LANES). ``phi`` and ``sums`` are scratch, kept between the two passes.
 """
 
 from collections.abc import Sized  # noqa: I001
@@ -22,21 +21,21 @@ _inlined = njit(inline="always")
 
 def signs(
     codes: Array, W: Array, readout: Array, self_coupling: Array, y: Array, r: Array, M: Array, phi: Array,
-    sums: Array, table: Array, ends: Array, groups: Sized, backward: bool,
+    sums: Array, table: Array, totals: Array, ends: Array, groups: Sized, backward: bool,
 ) -> None:  # fmt: skip
     """For ±1 inputs, in groups of a few bits: a pre-activation is one table entry from each group.
 
     ``codes`` holds each row's entries, a byte each. They are read eight at a time, because a read between
     two stores to the table holds the second up. The rows are sorted by their first entry, which therefore
     stays in a register until the row ``ends[p]``. Only the length of ``groups`` matters: as a tuple, it tells
-    the compiler how far to unroll. With no self-coupling, only the sign of each activation is kept, so
-    a tile may be as long as ``sums``.
+    the compiler how far to unroll. ``phi`` keeps only the sign of each activation. A self-coupling needs its
+    value too, which is quicker to look up again than to fetch from beyond the level-1 cache.
     """
     bits, coupled = W.shape[1] // len(groups), self_coupling.any()
-    size, eight, tile = LANES << bits, np.uint64(8), phi.shape[1] if coupled else len(sums)
+    size = LANES << bits
     M[:] = 0
-    for first in range(0, len(y), tile):
-        code, residual = codes[first : first + tile], r[first : first + tile]
+    for first in range(0, len(y), len(sums)):
+        code, residual = codes[first : first + len(sums)], r[first : first + len(sums)]
         sums[: len(code)] = 0
         for block in range(len(W)):
             for g in range(len(groups)):
@@ -44,36 +43,34 @@ def signs(
             a, active, start = load(readout, block * LANES), phi[block], 0
             while start < len(code):
                 end, shared = min(ends[first + start] - first, len(code)), load(table, _entry(code[start, 0]))
-                for p in range(
-                    np.uint64(start), np.uint64(end)
-                ):  # unsigned, or each index is tested for sign
-                    z, word = shared, code[p, 0]
-                    for g in range(1, len(groups)):
-                        word = word >> eight if g % 8 else code[p, g // 8]
-                        z = add(z, load(table, g * size + _entry(word)))
-                    _activate(z, a, active, sums, np.int64(p), coupled)
+                for p in range(np.uint64(start), np.uint64(end)):  # unsigned, or each is tested for sign
+                    z = _look_up(table, size, groups, code, p, shared)
+                    _activate(z, a, active, sums, np.int64(p), False)
                 start = end
         _residuals(y[first:], sums, residual)
         for block in range(len(W) if backward else 0):
-            table[:] = 0
+            for g in range(len(groups) if coupled else 0):
+                _tabulate(W[block], g * bits, bits, table, g * size)
+            totals[:] = 0
             u, active, start = subtract(spread(0), load(self_coupling, block * LANES)), phi[block], 0
             while start < len(code):
-                end, shared = min(ends[first + start] - first, len(code)), spread(0)
+                end, shared = min(ends[first + start] - first, len(code)), load(table, _entry(code[start, 0]))
+                total = spread(0)
                 for p in range(np.uint64(start), np.uint64(end)):
                     if coupled:
-                        z = load(active, np.int64(p) * LANES)
+                        z = _look_up(table, size, groups, code, p, shared)
                         felt = where_positive(z, multiply_add(z, u, spread(residual[p])))
                     else:
                         felt = where_stored(active, p, spread(residual[p]))
-                    shared, word = add(shared, felt), code[p, 0]
+                    total, word = add(total, felt), code[p, 0]
                     for g in range(1, len(groups)):
-                        word = word >> eight if g % 8 else code[p, g // 8]
+                        word = word >> np.uint64(8) if g % 8 else code[p, g // 8]
                         at = g * size + _entry(word)
-                        store(table, at, add(load(table, at), felt))
-                store(table, _entry(code[start, 0]), shared)
+                        store(totals, at, add(load(totals, at), felt))
+                store(totals, _entry(code[start, 0]), total)
                 start = end
             for g in range(len(groups)):
-                _fold(table, g * size, M[block], g * bits, bits)
+                _fold(totals, g * size, M[block], g * bits, bits)
 
 
 def dense(
@@ -141,6 +138,16 @@ def unpack(
 @_inlined
 def _entry(word: np.uint64) -> np.int64:
     return np.int64(word & np.uint64(255)) * LANES
+
+
+@_inlined
+def _look_up(table: Array, size: int, groups: Sized, code: Array, p: Any, z: object) -> object:
+    """``z`` plus the entries of row p in every group but the first."""
+    word = code[p, 0]
+    for g in range(1, len(groups)):
+        word = word >> np.uint64(8) if g % 8 else code[p, g // 8]
+        z = add(z, load(table, g * size + _entry(word)))
+    return z
 
 
 @_inlined
