@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import integrate
+from scipy import integrate, optimize
 
 from featlearn.bayes import dense, power_law
 from featlearn.bayes.denoiser import Denoiser, denoise
@@ -74,3 +74,32 @@ def test_the_head_returns_its_own_derivatives(missing, share):
     by_snr = (head(missing * up, share)[0] - head(missing * down, share)[0]) / 2e-5
     by_error = (head(missing * up, share * up)[0] - head(missing * down, share * down)[0]) / 2e-5
     assert head(missing, share)[1:] == pytest.approx((by_snr, by_error), rel=1e-6)
+
+
+def sampled_gap(k, d, snr, field):
+    """1 − q for rows that are seen through S at ``snr`` = rv², and each on its own at the ratio ``field``."""
+    rng, step = np.random.default_rng(0), 0.3 / np.sqrt(snr + field)
+    truth, noise, velocity = rng.normal(0, d**-0.5, (3, k, d))
+    entries = rng.normal(0, (2 * d) ** -0.5, (d, d))
+    matrix = snr * truth.T @ truth + snr**0.5 * (entries + entries.T)
+    W, hint, damping, gaps = truth.copy(), field * truth + field**0.5 * noise, np.exp(-step), []
+    for _ in range(1500):  # kinetic Langevin steps at the temperature 1/d
+        velocity += step * (hint - (1 + field) * W + W @ (matrix - snr * W.T @ W))
+        W += step / 2 * velocity
+        velocity = damping * velocity + rng.normal(0, np.sqrt((1 - damping**2) / d), (k, d))
+        W += step / 2 * velocity
+        gaps.append(np.sum((W - truth) ** 2) / (2 * k))
+    return np.mean(gaps[200:])
+
+
+@pytest.mark.parametrize(("k", "snr", "field"), [(50, 10, 1.5), (50, 10, 4), (25, 30, 1), (100, 5, 3)])
+def test_the_head_has_the_overlap_of_a_sampled_posterior(k, snr, field):
+    """Its relative error is of second order in 1 − q. One set of kd weights adds a scatter of √(2/kd)."""
+    head, d = Head(k, 100), 100
+
+    def excess(q):  # of q/(1 − q) = field + c·snr·q
+        missing = snr * k * (1 - q * q)
+        return field + head(missing, 1 - q * q)[2] / missing * snr * q - q / (1 - q)
+
+    gap = 1 - optimize.brentq(excess, 0.1, 0.999)
+    assert sampled_gap(k, d, snr, field) == pytest.approx(gap, rel=gap**2 + 3 * np.sqrt(2 / (k * d)))
