@@ -21,7 +21,7 @@ HMC |= {6: (0.01055, 0.01727), 8: (0.00741, 0.01546)}
 
 @pytest.mark.parametrize("alpha", [1, 3, 5, 6, 8])
 def test_the_highest_root_matches_published_chains_that_start_on_the_teacher(alpha):
-    """At n/d² = 4 it does not: those chains are 11% below the only root, and 9% below the other chains."""
+    """Not at n/d² = 4, where such chains are still drifting: see the chapter "ReLU teachers"."""
     assert EQUAL.solutions(alpha * 150**2)[-1].error == pytest.approx(HMC[alpha][0], rel=0.05)
 
 
